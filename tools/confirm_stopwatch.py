@@ -2,13 +2,16 @@
 
     python tools/confirm_stopwatch.py
 
-Needs an H100 or H200, pycuda and PyTorch 2.8 or later. Here PyTorch makes the random numbers,
-calls cuBLAS, records both sides as CUDA graphs, and times them. Exits with 1 if the two ratios to
-cuBLAS differ by more than is allowed.
+Needs an H100 or H200, pycuda, nvidia-ml-py and PyTorch 2.8 or later. Here PyTorch makes the random
+numbers, calls cuBLAS, records both sides as CUDA graphs, and times them. Exits with 1 if the two
+ratios to cuBLAS differ by more than is allowed.
+
+Both stopwatches let the card rest. A last table shows each side after it has run without a rest.
 """
 
 import gc
 import sys
+import time
 from pathlib import Path
 
 import numpy as np
@@ -22,10 +25,11 @@ from matmul_lab.course import Course, Shape
 from matmul_lab.running.gpu import Kernels
 from matmul_lab.running.tensor_maps import MappedMatrices
 
-KERNELS = ("matmul_tuned", "matmul_wmma", "matmul_hopper")
+KERNELS = ("matmul_tuned", "matmul_wmma", "matmul_mma", "matmul_hopper")
 ALLOWED = {4096: 0.02, 1024: 0.10, 512: 0.15}
 REPEATS = {4096: 4, 1024: 50, 512: 100}
 ROUNDS = 9
+REST_SECONDS, SUSTAINED_SECONDS = 0.05, 1.5
 NON_BLOCKING = 1  # a stream that does not wait for the default one
 MOST_ERROR = 1e-4  # of the result's norm; TF32 would give about 3e-4
 
@@ -46,6 +50,7 @@ def captured(work, stream, repeats):
 
 def replay_milliseconds(graph):
     start, end = torch.cuda.Event(enable_timing=True), torch.cuda.Event(enable_timing=True)
+    time.sleep(REST_SECONDS)
     graph.replay()  # the GPU is busy with this while the timed replay is queued
     start.record()
     graph.replay()
@@ -54,8 +59,22 @@ def replay_milliseconds(graph):
     return start.elapsed_time(end)
 
 
+def sustained(graph, repeats, rested_ms):
+    """Milliseconds for a launch over the second half of a long run, and the clock then, in MHz."""
+    start, end = torch.cuda.Event(enable_timing=True), torch.cuda.Event(enable_timing=True)
+    replays = round(1000 * SUSTAINED_SECONDS / 2 / (repeats * rested_ms))
+    for event in (start, end):
+        for _ in range(replays):
+            graph.replay()
+        event.record()
+    start.synchronize()
+    clock = torch.cuda.clock_rate()
+    end.synchronize()
+    return start.elapsed_time(end) / (replays * repeats), clock
+
+
 def from_graphs(entry, kernel, shape, stream):
-    """Milliseconds for the kernel and for cuBLAS, and the larger of their errors."""
+    """For the kernel and for cuBLAS: milliseconds, what `sustained` gives, and the worse error."""
     dtype, repeats = getattr(torch, entry.dtype), REPEATS[shape.M]
     a = torch.randn(shape.M, shape.K, device="cuda", dtype=dtype)
     b = torch.randn(shape.K, shape.N, device="cuda", dtype=dtype)
@@ -82,7 +101,10 @@ def from_graphs(entry, kernel, shape, stream):
     rounds = [[replay_milliseconds(graph) / repeats for graph in graphs] for _ in range(ROUNDS)]
     exact = torch.mm(a.double(), b.double())
     errors = [((each.double() - exact).norm() / exact.norm()).item() for each in (c, theirs())]
-    return *np.median(rounds, axis=0), np.max(errors)
+    rested = np.median(rounds, axis=0)
+    is_heavy = max(ALLOWED) == shape.M
+    long_runs = [sustained(graphs[n], repeats, rested[n]) for n in (0, 1) if is_heavy]
+    return rested, long_runs, np.max(errors)
 
 
 def main():
@@ -95,7 +117,7 @@ def main():
     print(f"{session.gpu}, {session.software}, PyTorch {torch.__version__}")
     print(f"{'':23}{'× cuBLAS':>18}{'kernel, ms':>20}{'cuBLAS, ms':>20}")
     print(f"{'':23}{'bench':>9}{'graphs':>9}" + f"{'bench':>10}{'graphs':>10}" * 2)
-    agreed = []
+    agreed, without_rest = [], {}
     for size, allowed in ALLOWED.items():
         shape = Shape(size, size, size)
         for entry in entries:
@@ -105,7 +127,9 @@ def main():
                 sys.exit("\n".join([*session.failures, *session.notes]))
             ours, theirs = timed
             kernel = kernels.get(entry.file, entry.defines(shape))
-            kernel_ms, cublas_ms, error = from_graphs(entry, kernel, shape, stream)
+            (kernel_ms, cublas_ms), long_runs, error = from_graphs(entry, kernel, shape, stream)
+            if long_runs:
+                without_rest[entry.name] = long_runs
             ratio = cublas_ms / kernel_ms
             agreed.append(abs(ours.ratio_to_cublas / ratio - 1) <= allowed)
             print(
@@ -118,6 +142,12 @@ def main():
             if not error < MOST_ERROR:
                 print(f"A result from the graphs is wrong by {error:.1e} of its norm.")
                 agreed.append(False)
+    print(f"\nWithout a rest, at {max(ALLOWED)}³")
+    for name, ((kernel_ms, kernel_clock), (cublas_ms, cublas_clock)) in without_rest.items():
+        print(
+            f"{name:17}{cublas_ms / kernel_ms:.3f} × cuBLAS: {kernel_ms:.4f} ms at {kernel_clock} "
+            f"MHz, and cuBLAS {cublas_ms:.4f} ms at {cublas_clock} MHz"
+        )
     return 0 if all(agreed) else 1
 
 

@@ -60,11 +60,7 @@ def entries(course: Course) -> list[Entry]:
 
 
 def main() -> int:
-    # Float32 kernels run slower when they take turns with tensor-core ones.
-    heats: dict[object, list[Entry]] = {}
-    for entry in entries(Course(ROOT)):
-        heats.setdefault(entry.file.exercise.problem.input_dtype, []).append(entry)
-    results = measure([(USUAL_SHAPE, heat) for heat in heats.values()])
+    results = measure([(USUAL_SHAPE, entries(Course(ROOT)))])
     print(results)
     if results.failures:
         return 1

@@ -28,6 +28,9 @@ class Card:
         else:
             self.gpu = max(self.gpu, self.python) + duration
 
+    def sleep(self, seconds):
+        self.python += 1000 * seconds
+
     def work(self, cost, duration, launches=1):
         def work():
             self.launches += 1
@@ -65,13 +68,31 @@ class Card:
         return event
 
 
+class PowerLimitedCard(Card):
+    """Like an H200 on tensor cores: once busy for most of 30 ms, it runs a fifth slower."""
+
+    def __init__(self):
+        super().__init__()
+        self.busy = []
+
+    def launch(self, cost, duration):
+        if self.capturing is None:
+            start = max(self.gpu, self.python + cost)
+            lately = sum(max(0, end - max(began, start - 30)) for began, end in self.busy)
+            duration *= 1.2 if lately > 0.7 * 30 else 1
+            self.busy.append((start, start + duration))
+        super().launch(cost, duration)
+
+
 @pytest.fixture
-def card(monkeypatch):
-    card = Card()
+def card(monkeypatch, request):
+    card = getattr(request, "param", Card)()
     driver = SimpleNamespace(Event=card.event)
     monkeypatch.setitem(sys.modules, "pycuda", SimpleNamespace(driver=driver))
     monkeypatch.setitem(sys.modules, "pycuda.driver", driver)
     monkeypatch.setattr(stopwatch, "call_driver", card.driver)
+    clock = SimpleNamespace(perf_counter=lambda: card.python / 1000, sleep=card.sleep)
+    monkeypatch.setattr(stopwatch, "time", clock)
     monkeypatch.setattr(stopwatch.gc, "collect", lambda: None)  # slow, among so many tests
     return card
 
@@ -84,8 +105,23 @@ def test_the_cost_of_launching_counts_against_neither_side(card, cost):
     assert not card.alive
 
 
+def test_a_slow_launch_does_not_shorten_the_samples(card):
+    (reading,) = stopwatch.race([card.work(1.5, 0.0035)], STREAM)
+    assert reading.milliseconds == pytest.approx(0.0035)
+    assert card.graphs[-1] > 0.4  # far longer than Python takes to queue the next replay
+
+
 def test_without_the_graph_it_would(card):
     assert stopwatch.elapsed(card.work(0.02, 0.008), 50) == pytest.approx(0.02, rel=0.02)
+
+
+@pytest.mark.parametrize("card", [PowerLimitedCard], indirect=True)
+@pytest.mark.parametrize(("rest", "slowing"), [(stopwatch.REST, 1), (0, 1.2)])
+def test_resting_keeps_the_card_at_its_full_clock(card, monkeypatch, rest, slowing):
+    monkeypatch.setattr(stopwatch, "REST", rest)
+    durations = [0.38, 0.28, 0.18, 2.7]
+    readings = stopwatch.race([card.work(0.01, each) for each in durations], STREAM)
+    assert [each.milliseconds / slowing for each in readings] == pytest.approx(durations)
 
 
 def test_work_that_fails_ends_the_recording(card):
@@ -103,11 +139,12 @@ def test_slow_work_is_launched_three_times(card):
     (reading,) = stopwatch.race([card.work(5, 900)], STREAM)
     assert reading.milliseconds == pytest.approx(900, rel=0.01)
     assert card.launches == 3
+    assert card.python < 3 * 1100  # its rests are short
 
 
 def test_race_takes_turns_in_changing_order_and_ignores_the_warm_up_and_outliers(card, monkeypatch):
     clocks = {
-        "quick": itertools.chain([2.0, 90.0], itertools.cycle([1.0, 1.0, 1.5])),
+        "quick": itertools.chain([2.0, 90.0, 2.0, 2.0, 90.0], itertools.cycle([1.0, 1.0, 1.5])),
         "rival": itertools.repeat(5.0),
         "slow": iter([500.0, 400.0, 600.0]),
     }

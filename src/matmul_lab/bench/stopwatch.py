@@ -2,13 +2,18 @@
 
 A call of cuBLAS takes Python longer than a small product takes the GPU. So the launches of a
 sample are recorded once as a CUDA graph, which the GPU then replays with no help from Python.
+
+A card that stays at its power limit lowers its clock, and whichever kernel comes next pays for
+that. So the card rests after each sample.
 """
 
 import ctypes
 import gc
 import random
+import time
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing
+from functools import partial
 from math import ceil
 from typing import Any, NamedTuple
 
@@ -21,8 +26,11 @@ Work = Callable[[], object]
 ROUNDS = 15
 SAMPLE_MS = 3.0  # short work is repeated to fill this
 MAX_REPEATS = 200
+TRIES = 3  # to learn how many repeats that takes
 SLOW_MS = 30.0  # longer work is steady enough for fewer samples, and Python's cost is lost in it
 SLOW_ROUNDS = 3
+REST = 1.5  # times as long as the sample; on an H200, 0.5 is just enough
+MAX_REST_SECONDS = 0.1
 RELAXED_CAPTURE = 2  # from cuda.h
 
 
@@ -76,29 +84,39 @@ class Recording:
 def race(works: Sequence[Work], stream: Any, after_round: Work = lambda: None) -> list[Reading]:
     """The works take turns, in a new order each round.
 
-    So a drifting clock affects them alike, and none always inherits the same rival's heat and
-    cache. Each should have run once already, since a first launch also loads the kernel.
+    So a drifting clock affects them alike, and none always inherits the same rival's cache.
+    Each should have run once already, since a first launch also loads the kernel.
     """
-    firsts, order = [elapsed(work) for work in works], random.Random(0)
+    firsts, order = [_then_rest(partial(elapsed, work)) for work in works], random.Random(0)
     samples = [[first] if first >= SLOW_MS else [] for first in firsts]
     gc.collect()  # freeing GPU memory in the middle of a recording would spoil it
     with ExitStack() as stack:
         recordings = {
-            index: stack.enter_context(closing(Recording(work, _repeats(first), stream)))
+            index: stack.enter_context(closing(Recording(work, _repeats(work, stream), stream)))
             for index, (work, first) in enumerate(zip(works, firsts, strict=True))
             if first < SLOW_MS
         }
         for _ in range(ROUNDS):
             for index in order.sample(range(len(works)), len(works)):
                 if index in recordings:
-                    samples[index].append(recordings[index].sample())
+                    samples[index].append(_then_rest(recordings[index].sample))
                 elif len(samples[index]) < SLOW_ROUNDS:
-                    samples[index].append(elapsed(works[index]))
+                    samples[index].append(_then_rest(partial(elapsed, works[index])))
             after_round()
     return [reading_of(taken) for taken in samples]
 
 
-def _repeats(milliseconds: float) -> int:
+def _then_rest(sample: Callable[[], float]) -> float:
+    began = time.perf_counter()
+    milliseconds = sample()
+    time.sleep(min(REST * (time.perf_counter() - began), MAX_REST_SECONDS))
+    return milliseconds
+
+
+def _repeats(work: Work, stream: Any) -> int:
+    """Goes by the GPU's time. With Python's in it, brief work would fill too little of a sample."""
+    with closing(Recording(work, 1, stream)) as once:
+        milliseconds = min(_then_rest(once.sample) for _ in range(TRIES))
     return ceil(SAMPLE_MS / max(milliseconds, SAMPLE_MS / MAX_REPEATS))
 
 
