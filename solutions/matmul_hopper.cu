@@ -20,13 +20,16 @@
 #define SMS 132
 #endif
 #define TILES (ceil_div(M, BM) * ceil_div(N, BN))
-#define WAVES ceil_div(TILES, SMS)      // the most tiles that one block takes
-#define COST (WAVES * BM * BN / SPEED)  // the catalogue chooses the tile with the least
+#define WAVES ceil_div(TILES, SMS)  // the most tiles that one block takes
+// The catalogue chooses the tile with the least COST. A phase lasts as long as its products or its
+// copies. Copies take half as long again if rows start in the middle of a 32-byte sector.
+#define COPIES (BM * (K % 16 == 8 ? 3 : 2) + BN * (N % 16 == 8 ? 3 : 2))
+#define COST (WAVES * max(BM * BN / SPEED, COPIES * 2 / 5))
 
 constexpr int BK = 64, STAGES = 4;
 constexpr int BOX = 64;  // a box's row has at most 128 bytes, so B's tile comes as several boxes
 constexpr int WARPS = BM / 16, THREADS = 32 * (WARPS + 1);  // the consumers, and then the producer
-constexpr int BAND = 8;                                     // rows of tiles
+constexpr int BAND = 8 * BN / BM;                           // rows of tiles
 
 // The swizzle repeats every 1,024 bytes, so each box starts at a multiple of that.
 struct alignas(1024) Stage {

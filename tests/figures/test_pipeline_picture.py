@@ -20,6 +20,7 @@ from matmul_lab.profiling import record
 from matmul_lab.profiling.timeline import timeline
 
 SIX_BOXES = (32, 192)
+TWO_WARPGROUPS = {"BM": 128, "BN": 256, "SPEED": 100}
 
 
 def starter_with(*parts):
@@ -28,7 +29,7 @@ def starter_with(*parts):
     file = Course(ROOT).starter("matmul_hopper")
     for part in parts:
         file = replace(file, text=file.text.replace(*steps["matmul_hopper"][0]["edits"][part]))
-    return record(file, (128, 256, 192))
+    return record(file, (128, 256, 192), TWO_WARPGROUPS)
 
 
 def bars_of(picture, colour):
@@ -89,7 +90,9 @@ def test_of_a_long_run_only_the_start_is_drawn():
 
 @pytest.mark.slow
 def test_a_use_that_did_not_wait_is_painted_as_a_fault():
-    trace = edited("matmul_hopper", (128, 256, 128), "wait(full[s], round % 2);", "")
+    trace = edited(
+        "matmul_hopper", (128, 256, 128), "wait(full[s], round % 2);", "", **TWO_WARPGROUPS
+    )
     picture = figures.pipeline(trace)
     assert bars_of(picture, style.FAULT) >= 4  # two uses by each of two warpgroups
     assert bars_of(picture, ring.USE.fill) == 0
@@ -97,7 +100,9 @@ def test_a_use_that_did_not_wait_is_painted_as_a_fault():
 
 @pytest.mark.slow
 def test_a_stage_freed_before_its_products_are_done_is_refilled_too_early():
-    trace = edited("matmul_hopper", (128, 256, 384), "wait_for_products<0>();", "")
+    trace = edited(
+        "matmul_hopper", (128, 256, 384), "wait_for_products<0>();", "", **TWO_WARPGROUPS
+    )
     line = timeline(trace, 0)
     assert line.actors[0].frees[0] < line.steps[0].end
     assert bars_of(figures.pipeline(trace), style.FAULT) == 2  # copies 4 and 5
@@ -121,7 +126,7 @@ def test_a_deadlock_says_who_waits_for_what():
 
 
 def test_the_boxes_of_one_round_are_one_copy_that_both_warpgroups_use():
-    line = timeline(run("matmul_hopper", (128, 256, 384)), 0)
+    line = timeline(run("matmul_hopper", (128, 256, 384), **TWO_WARPGROUPS), 0)
     assert [(step.stage, len(step.uses)) for step in line.steps] == [(n % 4, 2) for n in range(6)]
     names = [(actor.noun, actor.number) for actor in line.actors]
     assert names == [("warpgroup", 0), ("warpgroup", 1), ("thread", 256)]

@@ -11,4 +11,5 @@ EARLIER_STARTERS = {
     "matmul_pipelined": ["28b0287167d607b5b64e"],
     "matmul_wmma": ["b52098c9ca07629ccb83", "e8b9a25bea14de2fe729"],
     "matmul_split": ["4061acb25eac5f554b45"],
+    "matmul_hopper": ["c7341a6d8336514b304a"],
 }

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from matmul_lab import simulated_pycuda
+from matmul_lab.analysis.warps import SECTOR_BYTES
 from matmul_lab.course import Launch, Problem, Shape
 from matmul_lab.course.launch import LaunchError
 from matmul_lab.gpu_setup import call_driver
@@ -22,7 +23,9 @@ FETCH_128_BYTES = 2
 
 def padded_row_bytes(problem: Problem, name: str, shape: Shape) -> int:
     row_bytes = problem.dimensions(name, shape)[-1] * problem.dtype_of(name).itemsize
-    return -(-row_bytes // ROW_UNIT) * ROW_UNIT
+    if row_bytes % ROW_UNIT == 0:
+        return row_bytes
+    return -(-row_bytes // SECTOR_BYTES) * SECTOR_BYTES  # rows that start a sector copy faster
 
 
 def maps_for(

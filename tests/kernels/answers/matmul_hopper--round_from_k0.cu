@@ -1,4 +1,4 @@
-// expect: timeout 49: only where a block takes several tiles
+// expect: timeout 59: only where a block takes several tiles
 // Lesson 14: Hopper. A (M x K) and B (K x N) are float16; the sums and C are float32.
 // The kernel gets a tensor map of each matrix. Its line gives a box's rows and columns, and the
 // swizzle. The copy engine minds the edges, so there is no guard in this file.
