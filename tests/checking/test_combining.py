@@ -88,7 +88,7 @@ def test_other_good_reductions_pass(edits):
         ([(RULE, "4"), ALWAYS_ADD], 1, "only 4 blocks"),
         ([(RULE, "max(1, SPLITS_WITH_WORK)")], 1, "split 64 ways"),
         ([(RULE, "max(1, SPLITS_WITH_ROOM)")], 1, "split 264 ways"),
-        ([("(2 * SMS / TILES)", "ceil_div(2 * SMS, TILES)")], 1, "have room for 264"),
+        ([("(2 * SMS / TILES)", "ceil_div(2 * SMS, TILES)")], 1, "132 SMs, which is 264"),
         ([ALWAYS_ADD], 2, "not zeroed"),
         ([("*element = sum", "*element += sum")], 2, "not zeroed"),
         ([("SMS 132", "SMS 28")], 3, ""),

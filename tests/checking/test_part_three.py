@@ -38,6 +38,7 @@ def assert_named(found, reason, code):
         (EMPTY, "wait(empty[s], round % 2);", "stage-refilled", "copy_box("),
         ("wait_for_products<0>", "wait_for_products<1>", "stage-refilled", "copy_box("),
         (FULL, "wait(full[s], 0);", "deadlock", "wait(full"),
+        (FULL, "wait(full[s], step % 2);", "deadlock", "wait(full"),
         (RELEASE, "", "deadlock", "wait(empty"),
         ("A[y][k], 128", "A[y][k], 64", "swizzles-differ", "wgmma("),
         ("begin_products();", "", "wgmma-unfenced", "wgmma("),
@@ -146,6 +147,21 @@ def test_a_count_that_starts_again_with_each_tile_is_asked_about():
 def test_an_output_that_is_right_in_one_corner_of_each_tile_is_described(name, old, new, pattern):
     why = report(name, old, new).findings[0].why
     assert why.startswith(f"Each 128 × 256 tile is right only in its first {pattern}")
+
+
+@pytest.mark.parametrize(
+    ("name", "old", "new", "advice"),
+    [
+        ("matmul_hopper", "A[y][k]", "A[0][k]", "row 64 was worked out as row 0"),
+        ("matmul_hopper", "B[0][k][0]", "B[0][0][0]", "the first 16 rows of B's tile"),
+        ("matmul_hopper", "B, k0, left + j * BOX", "B, left + j * BOX, k0", "row given before"),
+        ("matmul_hopper", "j < BN / BOX", "j < 4", "With the file's own sizes, this shape came"),
+        ("matmul_mma", "x + 8 * j + col", "x + 4 * j + col", "16 was worked out as column 8"),
+        ("matmul_mma", "row, k + col", "row, col", "the first 16 columns of A's tile"),
+    ],
+)
+def test_a_wrong_corner_is_told_from_what_came_out(name, old, new, advice):
+    assert advice in report(name, old, new).findings[0].why
 
 
 def test_a_wait_for_every_copy_is_told_in_stages():

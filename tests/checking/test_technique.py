@@ -27,6 +27,13 @@ def test_the_manual_lists_each_rule_and_marks_the_polish():
     assert listed == {name: rule.polish for name, rule in RULES.items()}
 
 
+def test_other_sizes_that_could_not_be_run_have_not_passed():
+    file = COURSE.reference("matmul_tiled_even")
+    text = file.text.replace("M / TILE)", "M / TILE, TILE == 32 ? 1 : 60000)")
+    report = check(replace(file, text=text), gpu=False)
+    assert [finding.reason for finding in report.findings] == ["right_with"]
+
+
 def test_tiles_that_are_declared_and_filled_but_not_reused_fail(plain):
     text = plain(
         "if (row >= M",

@@ -76,6 +76,13 @@ def test_fragments_that_do_not_belong_together_are_named():
     assert "A starts at column 0 and B at row 16" in figures.fragments(trace).alt
 
 
+@pytest.mark.slow
+def test_a_right_product_in_a_wrong_run_sends_the_reader_on():
+    trace = edited("matmul_mma", (32, 32, 32), "x + 8 * j + col", "x + 4 * j + col")
+    assert "Nothing is out of place here" in figures.fragments(trace).alt
+    assert "Nothing is out" not in figures.fragments(edited("matmul_mma", (16, 16, 16))).alt
+
+
 def test_a_swizzle_spreads_one_read_over_the_banks():
     plain, swizzled = (small("gram_tile", (16, 64), ORDERS=n) for n in (1, 8))
     picture = figures.swizzle(plain, swizzled)

@@ -5,6 +5,7 @@ from math import prod
 
 from matmul_lab.checking.clues import rounds_a_float
 from matmul_lab.checking.trial import Evidence, Trial
+from matmul_lab.compiler.scan import scan
 from matmul_lab.device import SIMULATED
 from matmul_lab.inspection import declarations
 from matmul_lab.inspection.findings import Finding
@@ -73,6 +74,18 @@ def _passes_with_more_blocks(trial: Trial, evidence: Evidence) -> bool:
     )
 
 
+def _passes_with_its_own_sizes(trial: Trial, evidence: Evidence) -> bool:
+    """On the same shape, and on every other that was tried with them."""
+    macros = scan(evidence.runner.file.text, {}).macros
+    own = [
+        each
+        for each in evidence.trials
+        if each.case.is_small
+        and all(macros.get(name, "").strip() == str(n) for name, n in each.case.defines.items())
+    ]
+    return all(each.passed for each in own) and trial.case.shape in (t.case.shape for t in own)
+
+
 def _began_at_the_blocks_size(trial: Trial, name: str) -> bool:
     """And no further thread was launched for the rest."""
     if trial.simulation is None or trial.right_at is None:
@@ -103,6 +116,13 @@ def what_made_it_fail(finding: Finding, trial: Trial, evidence: Evidence) -> Fin
             "freed too?"
         )
         return replace(finding, why=why)
+    is_tuned = case.is_small and not _passes_with_more_blocks(trial, evidence)
+    if is_tuned and _passes_with_its_own_sizes(trial, evidence):
+        why = (
+            "With the file's own sizes, this shape came out right. Is a size or a count written "
+            "as a number, where it should be worked out from the names that `-D` sets?"
+        )
+        return replace(finding, why=f"{why} {finding.why}")
     if case.stretched is not None and trial.simulation and rounds_a_float(trial.simulation.kernel):
         why = "Only some sizes show this. Does an index pass through a `float`, which rounds?"
         return replace(finding, why=f"{finding.why} {why}")

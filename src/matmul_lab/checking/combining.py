@@ -171,8 +171,8 @@ def _badly_split(file: KernelFile) -> Shortfall:
     elif crowded := [(each, said) for each in UNEVEN if (said := _too_many_blocks(file, each))]:
         shape, seen = crowded[0]
         why = (
-            "The blocks that do not fit wait for a second round. Count the tiles as the grid does, "
-            "and round the splits down."
+            "More blocks add atomics, and some SMs would get more of them than others. Count the "
+            "tiles as the grid does, and round the splits down."
         )
     else:
         return None
@@ -187,4 +187,5 @@ def _too_many_blocks(file: KernelFile, shape: Shape) -> str:
         return ""
     grid, room = file.launch(shape).grid, BLOCKS_PER_SM * sms
     is_over = grid[2] > 1 and prod(grid) > room
-    return f"the launch has {prod(grid)} blocks, and {sms} SMs have room for {room}" * is_over
+    allowed = f"this exercise allows {BLOCKS_PER_SM} for each of {sms} SMs, which is {room}"
+    return f"the launch has {prod(grid)} blocks, and {allowed}" * is_over

@@ -1,15 +1,18 @@
-"""Notices an output that is right in the first rows or columns of each tile, and only there."""
+"""Notices an output that is right only in a corner of each tile, or holds right values astray."""
 
 from math import prod
 
 import numpy as np
 
 from matmul_lab.checking.trial import Trial
+from matmul_lab.inspection.gaps import label
+from matmul_lab.running import Simulation
 from matmul_lab.running.cases import tile_of
 from matmul_lab.simulator.events import WARP_SIZE
 from matmul_lab.simulator.values import Array
 
 NEARLY_ALL = 0.98  # a few wrong sums come close to the right ones by chance
+NEIGHBOURS = 4  # so many in a line do not
 
 Sides = tuple[int, int]  # rows and columns
 
@@ -47,8 +50,29 @@ def right_corner(trial: Trial, others: list[Trial]) -> str:
     places = " and ".join(f"{word} {count}" for word, count in short)
     return (
         f"{pattern} What changes at {places}? Does a loop stop there, or a new piece begin? If "
-        "so, is the step to that piece given, and in the right unit, bytes or elements?"
+        "so, is that piece's offset added, and in the right unit?"
     )
+
+
+def borrowed_values(simulation: Simulation, element: tuple[int, ...]) -> str:
+    """If this wrong element and its neighbours hold what belongs in other rows, or columns."""
+    got, wanted, name = simulation.output, simulation.data.expected, simulation.data.problem.output
+    if got.ndim != 2:
+        return ""
+    allowed = simulation.data.tolerance
+    for axis, word in enumerate(("row", "column")):
+        # Turned so that the index in question is the first.
+        turned, right, within = (each.T if axis else each for each in (got, wanted, allowed))
+        at, start = element[axis], element[1 - axis]
+        run = slice(start, start + NEIGHBOURS)
+        (homes,) = (np.abs(right[:, run] - turned[at, run]) <= within[:, run]).all(axis=1).nonzero()
+        if homes.size == 1 and turned[at, run].size == NEIGHBOURS:
+            home = (start, int(homes[0])) if axis else (int(homes[0]), start)
+            return (
+                f"{label(name, element)} holds what belongs in {label(name, home)}, and its "
+                f"neighbours are moved alike: {word} {at} was worked out as {word} {homes[0]}."
+            )
+    return ""
 
 
 def _is_wrong_beyond(wrong: Array, corner: Sides, tile: Sides) -> bool:

@@ -63,6 +63,8 @@ def _spare_given_lines(finding: Finding, fault: Fault, file: KernelFile) -> Find
                     f"Line {finding.line} is the course's own, and is right. It uses the result "
                     f"of `{helper}`, so look first at your {yours}. {finding.why}"
                 )
+                if fault.reason == "race":
+                    why += " Can a column pass the end of its row, and so land in the next?"
                 return replace(finding, why=why, lesson=own_lesson(file.exercise))
     return replace(finding, why=f"{note} {finding.why}")
 

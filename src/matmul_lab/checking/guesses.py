@@ -14,6 +14,7 @@ from matmul_lab.simulator.values import Array
 MAX_WEIGHED_TERMS = 600
 BEYOND_CHANCE = 16  # so many elements do not agree by coincidence
 SAME = 1e-4  # how near equal elements are, as a share of a typical one
+FRAGMENT_DEPTH, PHASE_DEPTHS = 16, (32, 64, 128)  # on tensor cores
 NEARLY = 0.02  # of a typical element, for the worst one
 
 
@@ -165,6 +166,8 @@ def _mistakes(simulation: Simulation) -> Iterator[tuple[Guess, Array]]:
         Guess("Only the first term, k = 0, counts: there is no loop, or it ends at once."),
         left[:, :1] @ right[:1],
     )
+    if problem.dtype == "float16":
+        yield from _stuck_at_a_phases_start(left, right, a_name, b_name)
     both = simulation.data.answer(**{n: v.reshape(v.shape[::-1]).T for n, v in inputs.items()})
     yield Guess(f"The kernel read both {a_name} and {b_name} transposed."), both
     text = (
@@ -194,6 +197,24 @@ def _mistakes(simulation: Simulation) -> Iterator[tuple[Guess, Array]]:
                     f"but each holds {problem.layout(name)[-1]}."
                 )
                 yield Guess(text), simulation.data.answer(**{name: values.ravel()[flat]})
+
+
+def _stuck_at_a_phases_start(
+    left: Array, right: Array, a_name: str, b_name: str
+) -> Iterator[tuple[Guess, Array]]:
+    """One factor's fragments move along k within a phase, and the other's do not."""
+    k = np.arange(len(right))
+    for depth in PHASE_DEPTHS:
+        stuck = k // depth * depth + k % FRAGMENT_DEPTH
+        for name, side, values in (
+            (a_name, "column", left[:, stuck] @ right),
+            (b_name, "row", left @ right[stuck]),
+        ):
+            text = (
+                f"Every product in a phase took the first {FRAGMENT_DEPTH} {side}s of {name}'s "
+                f"tile. Add k to the {side} of its corner."
+            )
+            yield Guess(text), values
 
 
 def _without_idle_loaders(left: Array, right: Array, side: int) -> Iterator[Array]:

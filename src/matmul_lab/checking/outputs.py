@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from matmul_lab.checking.corners import right_corner
+from matmul_lab.checking.corners import borrowed_values, right_corner
 from matmul_lab.checking.findings import own_lesson
 from matmul_lab.checking.guesses import what_it_computed
 from matmul_lab.checking.provenance import trace_element
@@ -12,6 +12,12 @@ from matmul_lab.checking.trial import Evidence, Trial
 from matmul_lab.inspection import gaps
 from matmul_lab.inspection.findings import Finding
 from matmul_lab.simulator import Fault
+
+WORK_IT_OUT = "Work out that element by hand, and compare each index with the kernel's."
+CHECK_THE_CORNERS = (  # tensor cores' sums are too long for that
+    "Check the corner of each tile and fragment that you copy, load or store. Is its row given "
+    "before its column? A's columns and B's rows must start at the same k."
+)
 
 
 def explain_unwritten(finding: Finding, fault: Fault, trial: Trial, evidence: Evidence) -> Finding:
@@ -45,8 +51,10 @@ def explain_wrong_values(
     right = [t.simulation for t in evidence.trials if t.simulation and _is_counterpart(t, trial)]
     is_usual = trial.case.values == "usual" and not trial.case.sampled
     guess = what_it_computed([simulation, *others], right) if is_usual else None
-    why = "Work out that element by hand, and compare each index with the kernel's."
-    why = _pattern(trial, evidence) or why
+    moved = borrowed_values(simulation, element) if is_usual else ""
+    seen = f"{_pattern(trial, evidence)} {moved}".strip()
+    is_half = simulation.data.problem.dtype == "float16"
+    why = seen or (CHECK_THE_CORNERS if is_half else WORK_IT_OUT)
     if story.has_right_elements:
         why = "The indexes are right, so look at the arithmetic: operators, constants and types."
     return replace(

@@ -89,8 +89,9 @@ def copies_in_flight(run: Measurement, wanted: int) -> Shortfall:
         None,
         f"During a typical product, {seen if depth else 'no stage was on its way'}.",
         "Later stages should be loading while this one is multiplied: enough of them to hold "
-        f"{wanted} values of k, at one phase's worth each. Start several stages' copies before the "
-        "loop. In the loop, wait only for the oldest group, since a wait for all leaves none.",
+        f"{wanted} values of k, at one phase's worth each. Are there enough stages? Start several "
+        "stages' copies before the loop. In the loop, wait only for the oldest group, since a wait "
+        "for all leaves none.",
     )
 
 

@@ -141,7 +141,8 @@ def _scattered(
         touched, needed = run.total.global_store_sectors, run.total.global_store_ideal_sectors
     return (
         run.worst_line(lambda counts: sub(*sectors(counts))),
-        f"The {what} touched {touched:,} sectors for data that fits in {needed:,}.",
+        f"The {what} touched {touched:,} sectors. If each request's data lay side by side, "
+        f"{needed:,} would do.",
         "Neighbouring threads, those with consecutive `threadIdx.x`, should use neighbouring "
         "addresses.",
     )
@@ -254,9 +255,11 @@ def right_with(run: Measurement, choices: list[Mapping[str, int]]) -> Shortfall:
             runner = Runner(run.file)
             trial = runner.once(case)
             trial = runner.unoptimised(trial) if trial.faults else trial
-            if not trial.faults:
+            if trial.passed:
                 continue
-            line, seen = trial.faults[0].line, trial.faults[0].message
+            line, seen = None, "It would take too long on the simulator."
+            if trial.faults:
+                line, seen = trial.faults[0].line, trial.faults[0].message
         except CompileError as error:
             line, seen = error.diagnostics[0].line, error.diagnostics[0].message
         except LaunchError as error:

@@ -181,4 +181,6 @@ def _sentences(product: Product, parts: dict[str, Holding], is_wrong: bool) -> l
                 f"{one} starts at {words[its_axis]} {first.corner[its_axis]} and {other} at "
                 f"{words[axis]} {second.corner[axis]}, but those must be equal."
             )
+    if is_wrong and len(sentences) == 1:
+        sentences.append("Nothing is out of place here, so look at later products and other warps.")
     return sentences

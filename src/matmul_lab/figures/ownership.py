@@ -65,7 +65,10 @@ def writes(trace: Trace, by: str | None = None) -> Picture:
     if idle.size:
         legend.insert(0, (style.IDLE, "a thread with nothing to write"))
 
-    meaning = _label_writers(trace, grid, owned, owners) or f"Colours tell {by}s apart"
+    told = f"Colours tell {by}s apart"
+    if wants_close_up and by != "thread":
+        told += ", and threads in the close-up"
+    meaning = _label_writers(trace, grid, owned, owners) or told
     rows, columns = frame.where(owned)
     shown = frame.holds(idle_rows, idle_columns)
     rows, columns = np.append(rows, idle_rows[shown]), np.append(columns, idle_columns[shown])

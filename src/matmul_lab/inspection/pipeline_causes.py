@@ -22,8 +22,8 @@ NO_ARRIVAL = (
 )
 PARITY = (
     "Is the parity right? A wait names that of the round whose end it needs: 0 at first, and it "
-    "flips with each use of the stage. If so, is an arrival missing, or sent to another stage, or "
-    "made by too many threads?"
+    "flips only when the same stage is used again. If so, is an arrival missing, or sent to "
+    "another stage, or made by too many threads?"
 )
 OUT_OF_STEP = ("deadlock", "stage-not-landed", "stage-refilled")  # what a miscounted phase causes
 
@@ -69,9 +69,10 @@ def _refilled(fault: Fault) -> str:
         )
     if fault.earlier_by == "wgmma":
         return (
-            "A wgmma reads shared memory until a wait has seen its group end. Release a stage only "
-            "after that wait, from every warpgroup that read it; and refill it only after waiting "
-            "for all of those releases, with the right count and parity."
+            "A wgmma reads shared memory until it has been committed, and a wait has seen its "
+            "group end. Release a stage only after both, from every warpgroup that read it; and "
+            "refill it only after waiting for all of those releases, with the right count and "
+            "parity."
         )
     if fault.earlier.action == "store":
         return (

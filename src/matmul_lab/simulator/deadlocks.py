@@ -25,6 +25,7 @@ class Wait:
     bytes_expected: int = 0
     expected_at: int | None = None
     phases_seen: int = 0  # how many of those that have ended were seen to, by a wait
+    missed_a_phase: bool = False  # the last one ended, and no wait saw it
 
 
 def report_deadlock(machine: Machine, at_barriers: Iterable[tuple[int | None, Array]]) -> None:
@@ -49,9 +50,11 @@ def _wait(gate: Gate, line: int | None, by_parity: bool, threads: set[int]) -> W
         tuple(sorted(threads)), line, gate.name, gate.is_partial, gate.set_at, gate.phase,
         gate.phase % 2 if by_parity else None, gate.expected - gate.pending, gate.expected,
         gate.bytes_landed, gate.bytes_expected, gate.expected_at, len(gate.seen - {-1}),
+        by_parity and gate.phase > 0 and gate.phase - 1 not in gate.seen,
     )  # fmt: skip
 
 
-def _innocence(wait: Wait) -> tuple[bool, bool, int]:
-    """A phase that began and stuck holds up the rest. Failing that, the few hold up the many."""
-    return wait.bytes_landed == wait.bytes_expected, wait.arrived == 0, len(wait.threads)
+def _innocence(wait: Wait) -> tuple[bool, bool, bool, int]:
+    """A phase that stuck, or was missed, holds up the rest. Otherwise the few hold up the many."""
+    has_its_bytes = wait.bytes_landed == wait.bytes_expected
+    return has_its_bytes, wait.arrived == 0, not wait.missed_a_phase, len(wait.threads)

@@ -182,7 +182,7 @@ KINDS: dict[str, dict[str, str | Callable[[Any], str]]] = {
         "a GPU allows at most {f.limit:,}. Use smaller tiles.",
         "all-shared": "A block needs {f.needed:,} bytes of shared memory, but the {f.card}, the "
         "smallest card that this code should run on, allows at most {f.limit:,}. Use smaller "
-        "tiles.",
+        "tiles, or fewer of them.",
         "negative-shared": "The launch asks for {f.needed} bytes of shared memory.",
         "arguments": "The arguments do not match the kernel's parameters.",
     },
