@@ -18,7 +18,7 @@ from matmul_lab.bench import results, suite
 from matmul_lab.course import Shape
 
 KERNEL, RECORDED = "matmul_hopper", Path(__file__).with_suffix(".json")
-SEED, COUNT = 2, 30  # the kernel was tuned on shapes of seeds 0 and 1
+SEED, COUNT = 3, 30  # the kernel was tuned on shapes of seeds 0 and 1
 SMALLEST, LARGEST, UNIT = 1024, 8192, 8
 LEAST_MEAN = 0.85
 

@@ -1,4 +1,4 @@
-// Lesson 10's finale: double buffering, with every trick that paid on an H200.
+// Lesson 10's finale: double buffering, with every trick that we kept on an H200.
 // It is written for speed, not for study. The lesson measures what each trick buys.
 // A is M x K, B is K x N and C is M x N.
 //
